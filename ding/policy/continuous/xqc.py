@@ -30,7 +30,7 @@ from ding.utils.tree import tree_map
 
 
 class XQCModel(SupportModel):
-    critic_hidden_size_list: Layers = (256, 256, 256)
+    critic_hidden_size_list: Layers = (128, 128, 128)
     """These are the widths of the critics' dense layers. The actor uses `encoder_hidden_size_list`."""
     n_atom: HeadWidth[Annotated[Count, Field(ge=2)]] = 101
     """The return distribution has this many atoms, evenly spaced from `v_min` to `v_max` (N in the paper)."""
