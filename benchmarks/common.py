@@ -82,14 +82,14 @@ def machine() -> str:
     return f"{core_count()} cores, {platform.machine()} {capability}, {'' if bf16 else 'no '}bf16"
 
 
-def trial_options(description: str | None, seeds: bool = False) -> argparse.Namespace:
-    """Of a learning benchmark: `names`, `jobs`, `runs` and, on request, `seeds`."""
+def trial_options(description: str | None, seeds: Sequence[int] = ()) -> argparse.Namespace:
+    """Of a learning benchmark: `names`, `jobs`, `runs` and, if it has default ones, `seeds`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", default=[""])
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--runs", type=Path, help="where to keep the runs")
     if seeds:
-        parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+        parser.add_argument("--seeds", type=int, nargs="+", default=seeds)
     options = parser.parse_args()
     options.runs = options.runs or Path(tempfile.mkdtemp(prefix="ding-benchmark-"))
     return options

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import recordings
-from common import EPISODES, machine, result, score_cells, trial_options
+from common import EPISODES, SEEDS, machine, result, score_cells, trial_options
 from from_data import quieten
 
 from ding.build.stored import reopen
@@ -96,7 +96,7 @@ def measure(trial: Trial, data: list[str], seed: int, folder: Path) -> dict[str,
 
 
 def main() -> None:
-    options = trial_options(__doc__, seeds=True)
+    options = trial_options(__doc__, SEEDS)
     folder, seeds = options.runs, ", ".join(map(str, options.seeds))
     trials = [trial for trial in TRIALS if any(part in f"{trial.data}/{trial.method}" for part in options.names)]
     print(f"{machine()}\n\n| Data | Method | Budget | Figure | Seeds {seeds} | Mean |\n|{'---|' * 6}", flush=True)
