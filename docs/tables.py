@@ -55,13 +55,16 @@ def policies() -> list[list[str]]:
         return "bounded" if form.needs_bounded_actions and spec.action.reals else "✓"
 
     rows = POLICY_REGISTRY.summaries().items()
-    return [["Policy", *_ACTIONS, "Is"]] + [
+    return [["Policy", *_ACTIONS, "Description"]] + [
         [f"`{name}`", *(cell(name, space) for space in _ACTIONS.values()), summary] for name, summary in rows
     ]
 
 
 def reward_models() -> list[list[str]]:
-    return [["`reward_model.type`", "Is"], *([f"`{name}`", x] for name, x in REWARD_MODEL_REGISTRY.summaries().items())]
+    return [
+        ["`reward_model.type`", "Description"],
+        *([f"`{name}`", x] for name, x in REWARD_MODEL_REGISTRY.summaries().items()),
+    ]
 
 
 def envs() -> list[list[str]]:

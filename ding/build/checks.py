@@ -10,6 +10,8 @@ from ding.data.datasets.opening import find_dataset
 from ding.envs import EnvSpec
 from ding.envs.source import make_source
 from ding.model.hardware import choose_device
+from ding.model.trainable import require_complete
+from ding.policy import Policy
 from ding.registry import EVALUATOR_REGISTRY, POLICY_REGISTRY
 from ding.run.checkpoint import find_checkpoint, is_agent
 from ding.run.loggers.chosen import check_loggers
@@ -32,6 +34,9 @@ def check(config: Config, runs_here: bool = True) -> None:
             raise InputError(f"env.env_id is missing, and this {config.policy.type} run needs an env; give it with -e")
     for code in config.policy.model.own_code().values():
         load_code(code)
+    policy = POLICY_REGISTRY.get(config.policy.type)
+    if policy.form_for.__func__ is vars(Policy)["form_for"].__func__:  # or else its class depends on the env
+        require_complete(policy)
     _check_replay(config)
     _check_data(config)
     if config.league and (config.reward_model or config.policy.collect.data_path or config.policy.collect.overlap):

@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+import numpy as np
+
 from ding.build.checks import check_sizes, evaluator_class
 from ding.build.device import device_for
 from ding.build.parts import Training, build_buffer, build_policy, log_size
@@ -19,6 +21,7 @@ from ding.worker.collectors.dataset import DatasetCollector
 
 log = logging.getLogger("ding")
 
+_LARGE_REWARD = 30
 _STREAMED_USES = 4  # of a step, on average, in each pass through a dataset that is larger than the buffer
 
 
@@ -39,11 +42,27 @@ def from_data(config: Config, data: StoredData) -> Training:
     policy = _offline_policy(config, dataset.spec)
     dataset, added_fields = policy.prepare_dataset(dataset)
     blank, evaluators = _blank(policy) | added_fields, {}
-    training = _fed(config, policy, data.feed(dataset, ~held_out), blank)
+    feed = data.feed(dataset, ~held_out)
+    if not policy.imitates:
+        _warn_of_large_rewards(feed, config.env.reward_scale)
+    training = _fed(config, policy, feed, blank)
     for name, (evaluator, updates) in on_dataset.items():
         feeds = data.feed(dataset, ~held_out), data.feed(dataset, held_out if held_out.any() else ~held_out)
         evaluators[name] = evaluator(training.policy, training.plan, blank, *feeds, updates)
     return training._replace(evaluators=evaluators)
+
+
+def _warn_of_large_rewards(feed: Feed, scale: float) -> None:
+    """With no env to play in, nothing else would show that the values are too large for the critic to fit."""
+    rows = feed.piece(0)
+    size = float(np.abs(rows["reward"][~rows["first"]]).sum() / max((~rows["first"]).sum(), 1))
+    if size > _LARGE_REWARD:
+        log.warning(
+            "the rewards that the policy learns from have a mean size of about %s, and networks fit such large values "
+            "badly; set env.reward_scale to about %.1g, even if the run has no env",
+            f"{size:,.0f}",
+            scale / size,
+        )
 
 
 def _offline_policy(config: Config, spec: EnvSpec) -> Policy:

@@ -78,6 +78,13 @@ def load_weights(policy: Policy, checkpoint: Checkpoint) -> None:
         raise InputError(f"the weights in {checkpoint.path} don't fit this policy and model: {detail}") from None
 
 
+def load_agent(policy: Policy, checkpoint: Checkpoint) -> None:
+    """Makes the policy act as it did when the checkpoint was written."""
+    load_weights(policy, checkpoint)
+    policy.load_attributes(checkpoint.attributes())
+    policy.clock.env_step, policy.clock.train_iter = checkpoint.header["env_step"], checkpoint.header["train_iter"]
+
+
 def build_buffer(
     kind: str,
     cfg: BufferConfig,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ding.build.earlier_runs import ignored_action_masks
-from ding.build.parts import build_policy, load_weights
+from ding.build.parts import build_policy, load_agent
 from ding.config import Config
 from ding.config.code import is_code, withhold
 from ding.config.env_setting import alike
@@ -54,24 +54,25 @@ def reopen(
     checkpoint = open_checkpoint(find_checkpoint(path))
     raw, folder = stored_config(checkpoint, own)
     raw = change(raw | {"seed": seed, "device": "auto", "reward_model": None})
-    require_registered(raw, "env", "policy")
+    require_registered(raw, folder, "env", "policy")
     return checkpoint, resolve(raw, folder)
 
 
-def require_registered(raw: RawConfig, *sections: str) -> None:
+def require_registered(raw: RawConfig, folder: Path | None, *sections: str) -> None:
+    """A stored config has no `import_names`, so any in `raw` are those that the user has just given."""
+    import_parts(raw, folder)
     for section in sections:
         name = raw[section]["type"]
         if name not in {"env": ENV_REGISTRY, "policy": POLICY_REGISTRY}[section]:
             raise InputError(
-                f"this run used your own {section} {name!r}, and ding never runs code that only a checkpoint names: "
-                "name the config that registers it with -c (in Python, config= or input_cfg=)"
+                f"this run used your own {section} {name!r}. For safety, a checkpoint can't make ding import code, "
+                "so name the config that registers it with -c (in Python, config= or input_cfg=)"
             )
 
 
 def stored_policy(checkpoint: Checkpoint, raw: RawConfig, folder: Path | None, device: str, seed: int) -> Policy:
-    require_registered(raw, "policy")
+    require_registered(raw, folder, "policy")
     spec = dataclasses.replace(checkpoint.spec, max_items=raw["env"].get("max_items", checkpoint.spec.max_items))
     policy = build_policy(resolve_policy(raw, folder), spec, choose_device(device), seed)
-    load_weights(policy, checkpoint)
-    policy.clock.env_step, policy.clock.train_iter = checkpoint.header["env_step"], checkpoint.header["train_iter"]
+    load_agent(policy, checkpoint)
     return policy.eval()

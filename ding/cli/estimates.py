@@ -35,7 +35,8 @@ def run_estimate(flags: Flags) -> str:
     idle = [flag for flag, given in (("-e", flags.env), ("--episodes", flags.episodes)) if given is not None]
     idle += [key for key, _ in flattened(keys) if not key.startswith(_READ) or key.startswith(_OF_TRAINING)]
     if idle:
-        log.warning("%s: no effect with --data, which plays no episodes and fits Q for --updates N", ", ".join(idle))
+        reason = "which plays no episodes, and fits Q on one thread for --updates N"
+        log.warning("%s: no effect with --data, %s", ", ".join(idle), reason)
     device = flags.device or "cpu"
     policy, raw = open_agent(flags.load_path, flags.config, lambda raw: apply_overrides(raw, keys), device, seed)
     if flags.dry_run:

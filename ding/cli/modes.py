@@ -8,7 +8,7 @@ from typing import Any
 from ding.build.baselines import Baseline
 from ding.build.checks import check
 from ding.build.from_fleet import checked_bundle
-from ding.build.stored import stored_config
+from ding.build.stored import require_registered, stored_config
 from ding.build.transfer import donors_own_config
 from ding.cli.estimates import run_estimate
 from ding.cli.flags import Flags
@@ -168,15 +168,22 @@ def training_config(flags: Flags) -> tuple[RawConfig, Path | None]:
         runs = [named, *(seed_folder(named, seed) for seed in stored_seeds(named))]
         for file in (run / "ckpt" / name for run in runs for name in (LAST, PREVIOUS)):
             try:
-                return stored_config(open_checkpoint(file))
+                checkpoint = open_checkpoint(file)
             except InputError:
                 continue
+            raw, folder = stored_config(checkpoint)
+            require_registered(raw | _given_imports(flags), folder, *["env"] * (flags.env is None), "policy")
+            return raw, folder
         raise InputError(f"{flags.exp_name} holds no checkpoint to take the config from; give it with -c, or -e and -p")
     if flags.load_path is not None:
         return donors_own_config(open_checkpoint(find_checkpoint(flags.load_path)), flags.policy), None
     if flags.policy is not None:
         return {}, None  # a run from a dataset may have no env
     raise InputError("say what to train: -c CONFIG, or -e ENV with -p POLICY")
+
+
+def _given_imports(flags: Flags) -> RawConfig:
+    return {"import_names": parse_overrides(flags.overrides).get("import_names")}
 
 
 def _as_yaml(configs: list[Config]) -> str:

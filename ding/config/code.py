@@ -85,7 +85,7 @@ def split_reference(reference: str) -> tuple[ModuleType, str]:
     """The imported module, and the name after the colon."""
     if isinstance(reference, Withheld):
         raise InputError(
-            f"this run used your own code ({reference}), and ding never runs code that only a checkpoint names: "
+            f"this run used your own code ({reference}). For safety, a checkpoint can't make ding import code, so "
             "name an env again with -e or -c, and other code with -c. In Python, config= or input_cfg= takes a file, "
             "or a dict such as {'env': {'env_id': MyEnv}} or {'policy': {'model': {'network': MyNetwork}}}"
         )

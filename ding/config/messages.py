@@ -9,7 +9,27 @@ from pydantic import BaseModel, ValidationError
 from ding.config.schedule import Schedule
 from ding.utils.errors import nearest
 
-_ABBREVIATIONS = {"lr": "learning_rate", "gamma": "discount_factor", "tau": "target_theta"}
+# Names from papers and from Stable-Baselines3, with the keys that they may mean. The first that a policy has is taken.
+_OTHER_NAMES = {
+    "lr": ["learning_rate"],
+    "gamma": ["discount_factor"],
+    "tau": ["target_theta"],
+    "n_steps": ["nstep", "n_sample"],
+    "n_envs": ["collector_env_num"],
+    "n_epochs": ["epoch_per_collect"],
+    "clip_range": ["clip_ratio"],
+    "ent_coef": ["entropy_weight", "alpha"],
+    "vf_coef": ["value_weight"],
+    "max_grad_norm": ["grad_norm"],
+    "normalize_advantage": ["adv_norm"],
+    "net_arch": ["encoder_hidden_size_list"],
+    "buffer_size": ["replay_buffer_size"],
+    "learning_starts": ["random_collect_size"],
+    "train_freq": ["n_sample"],
+    "gradient_steps": ["update_per_collect"],
+    "target_update_interval": ["target_update_freq"],
+    "total_timesteps": ["max_env_step"],
+}
 
 
 def dotted_keys(section: type[BaseModel], prefix: str = "") -> list[str]:
@@ -55,7 +75,8 @@ def _line(key: str, problem: Any, valid_keys: list[str]) -> str:
 def _nearest_key(key: str, valid_keys: list[str]) -> str | None:
     """The same name in another section, else the most similar name; ties go to the most similar section."""
     parent, _, name = key.rpartition(".")
-    name = _ABBREVIATIONS.get(name, name)
+    names = {candidate.rpartition(".")[2] for candidate in valid_keys}
+    name = next((meant for meant in _OTHER_NAMES.get(name, []) if meant in names), name)
 
     def within_reach(candidate: str) -> bool:
         home, _, last = candidate.rpartition(".")

@@ -139,7 +139,7 @@ class Agent:
         The attributes that `env.schedules` sets have their final values. For a multi-task run, `task` is the index of
         the task to make.
         """
-        require_registered(self._config, "env")
+        require_registered(self._config, self._folder, "env")
         source = make_source(resolve(self._config, self._folder).env.model_copy(update={"rivals": {}}))
         env = source.make(task)
         for name, value in settings_at(with_final_settings(source.cfg), 0).items():

@@ -10,7 +10,7 @@ from ding.build.baselines import Baseline, BaselineSource, baseline_config, play
 from ding.build.checks import check_sizes, evaluator_class
 from ding.build.device import device_for
 from ding.build.games import build_evaluator
-from ding.build.parts import build_policy, load_weights, seed_global_generators
+from ding.build.parts import build_policy, load_agent, seed_global_generators
 from ding.build.stored import reopen
 from ding.build.threads import limited_threads
 from ding.config import Config
@@ -161,6 +161,5 @@ def _running(config: Config) -> Iterator[contextlib.ExitStack]:
 
 def stored_agent(checkpoint: Checkpoint, config: Config) -> Policy:
     policy = build_policy(config.policy, checkpoint.spec, device_for(config, checkpoint.spec), config.seed)
-    load_weights(policy, checkpoint)
-    policy.clock.env_step = checkpoint.header["env_step"]
+    load_agent(policy, checkpoint)
     return policy

@@ -8,7 +8,7 @@ from ding.build.stored import require_registered, stored_config, stored_policy
 from ding.build.threads import limited_threads
 from ding.config.files import ConfigSource
 from ding.config.overrides import apply_overrides, replace_env
-from ding.config.resolve import import_parts, resolve
+from ding.config.resolve import resolve
 from ding.export.onnx_file import write_onnx
 from ding.registry import ENV_REGISTRY
 from ding.run.atomic import replacing_output
@@ -36,8 +36,7 @@ def export(
     raw, folder = stored_config(checkpoint, config)
     if overrides:
         raw = apply_overrides(raw, overrides)
-        import_parts(raw, folder)
-        require_registered(raw, "policy")
+        require_registered(raw, folder, "policy")
         # Every key is checked, but the user's own env family and reward model need not be named again.
         checked = raw if raw["env"]["type"] in ENV_REGISTRY else replace_env(raw, {"type": "gym", "env_id": None})
         resolve(checked | {"reward_model": None}, folder)

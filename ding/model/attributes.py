@@ -30,10 +30,14 @@ _MOST_ITEMS, _DEEPEST = 256, 6  # limits of the search for optimisers, which mus
 def attributes(root: nn.Module) -> Iterator[tuple[str, nn.Module, str]]:
     """The dotted name, owner and own name of each attribute of this module, and of the user's modules inside it."""
     for prefix, module in root.named_modules():
-        if module is root or type(module).__module__.partition(".")[0] not in ("ding", "torch"):
+        if module is root or is_users(module):
             for name in vars(module):
                 if name not in _BOOKKEEPING:
                     yield f"{prefix}.{name}" if prefix else name, module, name
+
+
+def is_users(module: nn.Module) -> bool:
+    return type(module).__module__.partition(".")[0] not in ("ding", "torch")
 
 
 def is_constant(value: Any) -> bool:

@@ -22,7 +22,7 @@ from ding.model.attributes import find_optimizers
 from ding.model.hardware import choose_dtype
 from ding.model.network import Network
 from ding.model.optimizer import Optimizer
-from ding.model.saved_state import Reader, Writer
+from ding.model.saved_state import Reader, Writer, changed_data
 from ding.utils.clock import Clock
 from ding.utils.errors import InputError
 from ding.utils.seeding import derive_seed
@@ -42,10 +42,14 @@ class _Start:
     warned: set[str]  # the attributes that were reported as not saved
 
 
+def require_complete(kind: ABCMeta) -> None:
+    if kind.__abstractmethods__:
+        raise InputError(f"{kind.__name__} has to define {', '.join(sorted(kind.__abstractmethods__))}")
+
+
 class _RecordsStart(ABCMeta):
     def __call__(cls, *args: Any, **options: Any) -> Any:
-        if cls.__abstractmethods__:
-            raise InputError(f"{cls.__name__} has to define {', '.join(sorted(cls.__abstractmethods__))}")
+        require_complete(cls)
         made = super().__call__(*args, **options)
         made._record_start()  # only here has every subclass's constructor finished
         return made
@@ -158,6 +162,14 @@ class Trainable(nn.Module, Stateful, metaclass=_RecordsStart):
     def load_weights(self, weights: dict[str, np.ndarray]) -> None:
         """Loads `weights`, a dict of NumPy arrays by name such as the method `weights` returns."""
         self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+
+    def changed_attributes(self) -> State:
+        """Returns the numbers, arrays and other plain data that have changed in the attributes of your own classes."""
+        return changed_data(self, self.device, self._at_start.values)
+
+    def load_attributes(self, stored: State) -> None:
+        """Restores the attributes in `stored`, which is what `changed_attributes` returned."""
+        Reader(self, self.device, keep=()).read(stored)
 
     def get_state(self) -> State:
         """Returns all that resuming needs except the weights: optimisers, random generators and other attributes."""

@@ -16,7 +16,7 @@ from ding.reward_model.imitation import Imitation, ImitationConfig
 class GAILConfig(ImitationConfig):
     logit_penalty: NonNegative = 0.01
     """This is the weight of a penalty on the discriminator's squared logits. It keeps the discriminator from
-    saturating, when it would give no gradient."""
+    saturating, since a saturated one gives no gradient."""
 
 
 class GAIL(Imitation):

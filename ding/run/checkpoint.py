@@ -20,7 +20,7 @@ from ding.utils.state import Block, State
 
 FORMAT_VERSION = 2
 LAST, PREVIOUS, BEST = "last.safetensors", "previous.safetensors", "best.safetensors"
-_WEIGHTS, _STATE, _BLOCKS = "policy/", "state/", "buffer"
+_WEIGHTS, _BLOCKS = "policy/", "buffer"
 
 
 def versions() -> dict[str, str]:
@@ -44,7 +44,14 @@ class Checkpoint:
         """What resuming needs. Every block is checked now, and read again when called: all at once might not fit."""
         if "state" not in self.header:
             raise InputError(f"{self.path} holds only weights, so no run can be resumed from it")
-        arrays = read_arrays(self.path, _STATE)
+        return self._section("state")
+
+    def attributes(self) -> State:
+        """What an agent needs besides its weights, if the user's own code keeps data in attributes."""
+        return self._section("attributes") if "attributes" in self.header else {}
+
+    def _section(self, name: str) -> State:
+        arrays = read_arrays(self.path, f"{name}/")
 
         def rebuild(value: Any) -> Any:
             if isinstance(value, list):
@@ -60,7 +67,7 @@ class Checkpoint:
                 return read
             return {key: rebuild(item) for key, item in value.items()}
 
-        return rebuild(self.header["state"])
+        return rebuild(self.header[name])
 
 
 def is_agent(path: str) -> bool:
@@ -91,17 +98,18 @@ def write_checkpoint(
     weights: dict[str, np.ndarray],
     state: State | None = None,
     keep_as: Path | None = None,
+    attributes: State | None = None,
 ) -> None:
     """Blocks go first and the file last, so that a checkpoint never names a block that isn't whole."""
     arrays = {_WEIGHTS + name: array for name, array in weights.items()}
 
-    def flatten(value: Any, name: str) -> Any:
+    def flatten(value: Any, section: str, name: str = "") -> Any:
         if isinstance(value, dict):
-            return {key: flatten(item, f"{name}/{key}" if name else key) for key, item in value.items()}
+            return {key: flatten(item, section, f"{name}/{key}" if name else key) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [flatten(item, f"{name}/{index}") for index, item in enumerate(value)]
+            return [flatten(item, section, f"{name}/{index}") for index, item in enumerate(value)]
         if isinstance(value, np.ndarray | np.generic):
-            arrays[_STATE + name] = np.asarray(value, order="C")
+            arrays[f"{section}/{name}"] = np.asarray(value, order="C")
             return {"$array": name}
         if isinstance(value, Block):
             owner, _, own = name.rpartition("/")  # a league has several buffers
@@ -114,7 +122,10 @@ def write_checkpoint(
         return value
 
     header = {"format_version": FORMAT_VERSION, "versions": versions(), **header}
-    write_arrays(path, arrays, header if state is None else header | {"state": flatten(state, "")}, keep_as)
+    for section, values in {"state": state, "attributes": attributes or None}.items():
+        if values is not None:
+            header[section] = flatten(values, section)
+    write_arrays(path, arrays, header, keep_as)
 
 
 def remove_leftovers(folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Writes a run's checkpoints, metrics and result."""
 
 import contextlib
-import functools
+import copy
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -75,9 +75,9 @@ class Recorder:
     def save_best(self, name: str, score: float, lost_episodes: int) -> bool:
         """Returns False if the disk had no room for it."""
         header = self._description | self._clock() | {"score": score, "lost_episodes": lost_episodes}
-        weights = {key: array.copy() for key, array in self._policy.weights().items()}
+        weights, attributes = copy.deepcopy((self._policy.weights(), self._policy.changed_attributes()))
         with _surviving_a_full_disk():
-            self._once_begun(functools.partial(write_checkpoint, self._folder / name, header, weights))
+            self._once_begun(lambda: write_checkpoint(self._folder / name, header, weights, attributes=attributes))
             return True
         return False
 
@@ -96,7 +96,8 @@ class Recorder:
         try:
             self._metrics.sync()
             header = self._description | clock | {"metrics_bytes": self._metrics.size}
-            write_checkpoint(self._folder / LAST, header, self._policy.weights(), state, keep_as)
+            weights, attributes = self._policy.weights(), self._policy.changed_attributes()
+            write_checkpoint(self._folder / LAST, header, weights, state, keep_as, attributes)
             self._checkpoint_clock = clock
             self._loggers.note_checkpoint()
         finally:

@@ -97,6 +97,15 @@ def test_a_mistake_is_named(key, value, words):
     assert all(word in str(error.value) for word in words), error.value
 
 
+@pytest.mark.parametrize(
+    ("policy", "name", "meant"),
+    [("ppo", "n_steps", "collect.n_sample"), ("dqn", "n_steps", "nstep"), ("sac", "ent_coef", "learn.alpha")],
+)
+def test_a_name_from_stable_baselines3_points_to_this_policys_key(policy, name, meant):
+    with pytest.raises(InputError, match=f"the nearest is policy.{meant}$"):
+        load_config(BASE, {"policy.type": policy, f"policy.{name}": 1})
+
+
 def test_all_mistakes_are_reported_together():
     with pytest.raises(InputError) as error:
         load_config(BASE, {"sead": 1, "env.stop_valu": 1, "policy.nstep": 0})

@@ -93,9 +93,7 @@ def test_it_learns_from_a_file_and_loads_only_when_named_again(train, algorithm,
     keys = {"env.kwargs.kind": kind, "policy.model.network": "net.py:Net", "policy.learn.learning_rate": 0.01}
     keys |= {"policy.random_collect_size": 50, "policy.collect.n_sample": 64 if algorithm == "ppo" else 1}
     run = train(Match, algorithm, 3000, keys | solving(0.9, algorithm) | {"policy.eval.evaluator.eval_env_steps": 100})
-    with pytest.raises(
-        InputError, match=r"never runs code that only a checkpoint names.*other code with -c.*MyNetwork"
-    ):
+    with pytest.raises(InputError, match=r"can't make ding import code.*other code with -c.*MyNetwork"):
         ding.load(run)
     assert play(last_agent(run, config={"policy": {"model": {"network": "net.py:Net"}}}), Match(kind)) > 0.85
 

@@ -1,5 +1,7 @@
 """Each algorithm that learns from a dataset, on a task that it fails without its own idea."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -24,6 +26,12 @@ def data(*args, **options):
 @pytest.mark.parametrize("kind", ["discrete", "multi-discrete", "multi-binary", "continuous", "hybrid"])
 def test_bc_copies_any_kind_of_action(train, kind):
     assert play(last_agent(train(None, "bc", 300, data(Mixed(kind), matching))), Mixed(kind)) == 1
+
+
+@pytest.mark.parametrize(("policy", "scale", "advice"), [("iql", 1, []), ("bc", 1000, []), ("iql", 1000, ["1"])])
+def test_large_logged_rewards_get_a_warning_with_a_scale_that_suits_them(train, logged, policy, scale, advice):
+    train(None, policy, 1, data(Match("discrete"), matching) | {"env.reward_scale": scale})
+    assert re.findall(r"env.reward_scale to about ([^,]+)", " ".join(logged)) == advice
 
 
 def test_bc_acts_in_the_envs_own_range(train):

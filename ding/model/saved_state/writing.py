@@ -4,6 +4,7 @@ import enum
 import random
 import zlib
 from collections import deque
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,12 @@ class Writer:
         self._seen = {id(value): (path, value) for path, value in registered(root).items()}
         self._attribute, self._count = "", 0
 
-    def write(self) -> State:
+    def write(self, names: Container[str] | None = None) -> State:
+        """The attributes with these dotted names, or all of them."""
         state = {}
         for name, owner, own_name in list(attributes(self._root)):
+            if names is not None and name not in names:
+                continue
             self._attribute, self._count = f"self.{name}", 0
             try:
                 stored = self._encode(vars(owner)[own_name], self._attribute)

@@ -20,7 +20,7 @@ from ding.worker.scores import Episode, Scoreboard, info_by_episode, summarise
 
 log = logging.getLogger("ding")
 
-_LONG_EPISODE = 100_000
+_LONG_EPISODE = 30_000  # an Atari game has at most 27,000 steps
 _ENDLESS_EPISODE = 1_000_000
 _MAX_CUTS_IN_A_ROW = 50
 
