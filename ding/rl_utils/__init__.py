@@ -14,7 +14,7 @@ from ding.rl_utils.losses import (
     with_inverted_gradients,
     within_trust_region,
 )
-from ding.rl_utils.returns import VTrace, gae, horizon, n_step_return, rescale, retrace, unrescale, vtrace
+from ding.rl_utils.returns import VTrace, gae, horizon, n_step_return, rescale, retrace, unrescale, upgo, vtrace
 
 __all__ = [
     "VTrace",
@@ -29,6 +29,7 @@ __all__ = [
     "rescale",
     "retrace",
     "unrescale",
+    "upgo",
     "valid_count",
     "vtrace",
     "with_inverted_gradients",

@@ -73,6 +73,26 @@ def gae(value: Tensor, reward: Tensor, discount: Tensor, valid: Tensor | float =
 
 
 @torch.no_grad()
+def upgo(value: Tensor, reward: Tensor, discount: Tensor, valid: Tensor | float = 1.0) -> Tensor:
+    """Computes the advantages of the upgoing policy update, UPGO (AlphaStar: Vinyals et al. 2019).
+
+    The return follows the trajectory while the next action does at least as well as expected, and otherwise bootstraps
+    from the value. So a good action is not blamed for a bad one that comes after it.
+
+    Args:
+        value: The state values, [T+1, B].
+        reward, discount, valid: As `ding.data.moves` returns them, each [T, B].
+
+    Returns:
+        The advantages [T, B], with no gradient and no importance weights.
+    """
+    _check_rows(value, reward, discount)
+    delta = valid * (reward + discount * value[1:] - value[:-1])
+    next_is_good = torch.cat([delta[1:], torch.zeros_like(delta[:1])]) >= 0
+    return _accumulate_backwards(delta, discount * valid * next_is_good)
+
+
+@torch.no_grad()
 def n_step_return(value: Tensor, reward: Tensor, discount: Tensor, valid: Tensor | None = None, *, n: int) -> Tensor:
     """Computes the n-step return from each row. Near the end of the window or of an episode, it has fewer steps.
 

@@ -20,6 +20,7 @@ from ding.rl_utils import (
     rescale,
     retrace,
     unrescale,
+    upgo,
     vtrace,
     with_inverted_gradients,
     within_trust_region,
@@ -84,6 +85,7 @@ def test_replay_forms_the_same_n_step_returns():
         lambda value, *moves: vtrace(value, *moves[:2], torch.zeros(4, 1), moves[2]).target,
         lambda value, *moves: gae(value, *moves, lambda_=1) + value[:-1],
         lambda value, *moves: n_step_return(value, *moves, n=4),
+        lambda value, *moves: upgo(value, *moves) + value[:-1],
     ],
 )
 def test_a_time_limit_cuts_the_trace_and_bootstraps(targets):
@@ -97,6 +99,12 @@ def test_vtraces_advantage_bootstraps_from_its_target_at_any_lambda():
     value, reward, half = torch.zeros(3, 1), torch.tensor([[1.0], [8]]), torch.full((2, 1), 0.5)
     off_policy = vtrace(value, reward, torch.full((2, 1), 0.9), half.log(), lambda_=0.5)
     assert_close(off_policy.pg_advantage, torch.tensor([[2.3], [4]]))
+
+
+def test_upgo_follows_the_trajectory_only_while_the_next_action_is_as_good_as_expected():
+    # The TD errors are 1, 2, -4 and 8. The third action is worse than expected, so the first two stop short of it.
+    value, reward = torch.full((5, 1), 2.0), torch.tensor([[2.0], [3], [-3], [9]])
+    assert_close(upgo(value, reward, torch.full((4, 1), 0.5)), torch.tensor([[1 + 1.0], [2], [-4 + 4], [8]]))
 
 
 def test_a_time_limit_cuts_retrace_too():

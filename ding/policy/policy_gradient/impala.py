@@ -10,16 +10,13 @@ from typing import Literal
 
 import torch
 
-from ding.config import (
-    Fraction,
-    Positive,
-)
+from ding.config import Fraction, NonNegative, Positive
 from ding.data.steps import Steps, moves
 from ding.policy.base import Metrics
 from ding.policy.plan import Plan
 from ding.policy.policy_gradient.actor_critic import ActorCritic
 from ding.policy.policy_gradient.unrolls import UnrollConfig, UnrollLearn, unroll_plan
-from ding.rl_utils import masked_mean, valid_count, vtrace
+from ding.rl_utils import masked_mean, upgo, valid_count, vtrace
 from ding.utils.tree import tree_index
 
 
@@ -33,6 +30,9 @@ class ImpalaLearn(UnrollLearn):
     """V-trace clips its trace coefficients at this value c̄."""
     rho_pg_clip_ratio: Positive = 1.0
     """The importance weights of the policy gradient are clipped at this value."""
+    upgo_weight: NonNegative = 0.0
+    """This is the weight of a second policy gradient, AlphaStar's upgoing policy update (UPGO), which credits an action
+    with the later steps only while they go better than expected. With 0, there is none, as in IMPALA's paper."""
     loss_reduction: Literal["mean", "sum"] = "mean"
     """The loss is the `mean` or the `sum` over the steps of a batch. The paper's learning rates and gradient norms
     assume `sum`."""
@@ -56,8 +56,9 @@ class Impala(ActorCritic):
         # The final row only bootstraps, so it needs no backward pass.
         final_row = tree_index(batch, slice(-1, None)) | ({} if state is None else {"state": state[None]})
         log_rho = logp.detach() - batch["logp"][:-1]
+        values = torch.cat([value.detach(), self.value(final_row)])  # [T+1, B]
         target, advantage = vtrace(
-            torch.cat([value.detach(), self.value(final_row)]),
+            values,
             reward,
             discount,
             log_rho,
@@ -67,6 +68,9 @@ class Impala(ActorCritic):
             c_clip=cfg.c_clip_ratio,
             rho_pg_clip=cfg.rho_pg_clip_ratio,
         )
+        if cfg.upgo_weight:
+            rho = log_rho.exp().clamp(max=cfg.rho_pg_clip_ratio)
+            advantage = advantage + cfg.upgo_weight * rho * upgo(values, reward, discount, valid)
         policy_loss = -masked_mean(logp * advantage, valid)
         value_loss = 0.5 * masked_mean((target - value).square(), valid)
         entropy = masked_mean(entropy, valid)
