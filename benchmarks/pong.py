@@ -1,4 +1,4 @@
-"""The main command on seeds 0, 1 and 2: when it stops, and what its best checkpoint scores on 20 fresh episodes.
+"""The main command on seeds 0 to 4: when it stops, and what its best checkpoint scores on 20 fresh episodes.
 
 python benchmarks/pong.py [--curve docs/pong.png]
 """
@@ -14,7 +14,7 @@ import psutil
 from common import DING, ROOT, evaluate, machine, metrics, result
 from matplotlib.figure import Figure
 
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2, 3, 4)
 
 
 def draw(runs: list[Path], file: Path) -> None:
@@ -25,7 +25,7 @@ def draw(runs: list[Path], file: Path) -> None:
         played = [line for line in lines if "collect/return_mean" in line]
         episodes = np.array([line["collect/episodes"] for line in played])
         totals = episodes * [line["collect/return_mean"] for line in played]
-        smooth = [np.convolve(values, np.ones(10))[: len(played)] for values in (totals, episodes)]
+        smooth = [np.convolve(values, np.ones(3))[: len(played)] for values in (totals, episodes)]
         (curve,) = axes.plot([line["env_step"] / 1000 for line in played], smooth[0] / smooth[1], label=f"seed {seed}")
         scored = [(line["env_step"] / 1000, line["eval/return_mean"]) for line in lines if "eval/return_mean" in line]
         axes.scatter(*zip(*scored), color=curve.get_color(), s=22)
@@ -53,20 +53,22 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, help="where to keep the runs")
     options = parser.parse_args()
     folder = options.runs or Path(tempfile.mkdtemp(prefix="ding-pong-"))
-    print(f"{machine()}\n\n| Seed | Stopped by | Env steps | Wall time | Score | Memory, first tenth | Whole run |")
+    print(f"{machine()}\n\n| Seed | Stopped by | Env steps | Wall time | Of which evaluation | Score | Peak memory |")
     print("|" + "---|" * 7, flush=True)
-    runs, scores = [folder / f"seed{seed}" for seed in SEEDS], []
+    runs, steps, times = [folder / f"seed{seed}" for seed in SEEDS], [], []
     for seed, run in zip(SEEDS, runs):
         start = time.monotonic()
         memory = train_watching_memory(seed, run)
         seconds, end = time.monotonic() - start, result(run)
-        scores.append(evaluate(run, 20)["return_mean"])
-        peaks = f"{max(memory[: len(memory) // 10]):.0f} MB | {max(memory):.0f} MB"
+        steps.append(end["env_step"])
+        times.append(seconds)
+        evaluating = sum(line.get("seconds/evaluation", 0) for line in metrics(run)) / seconds
         print(
-            f"| {seed} | {end['stop_reason']} | {end['env_step']:,} | {seconds:.0f} s | {scores[-1]:.1f} | {peaks} |",
+            f"| {seed} | {end['stop_reason']} | {end['env_step']:,} | {seconds:.0f} s | {evaluating:.0%} "
+            f"| {evaluate(run, 20)['return_mean']:.1f} | {max(memory):.0f} MB |",
             flush=True,
         )
-    print(f"\nmean score {np.mean(scores):.1f} (target 18)")
+    print(f"\nThe medians are {np.median(steps):,.0f} env steps and {np.median(times):.0f} s.")
     if options.curve:
         draw(runs, options.curve)
 

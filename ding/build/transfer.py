@@ -124,7 +124,8 @@ def _load(policy: Policy, weights: Weights, donor: Checkpoint, config: Config) -
     new = [name for name in needed if name not in targets and name not in map(places.get, taken)]
     reasons = ", ".join(f"{_listed([name])} ({reason})" for name, reason in left.items())
     return (
-        f"took {_listed(took)}; left {reasons or 'nothing'}"
+        f"loaded {_listed(took)}"
+        + f"; not loaded: {reasons}" * bool(reasons)
         + f"; new: {_listed(new)}" * bool(new)
         + "; the target networks start as copies" * bool(targets)
     )

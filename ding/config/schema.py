@@ -254,10 +254,10 @@ class EvaluatorConfig(Section):
     """This is the evaluator, from those that `ding -q evaluator` lists. With None, it is chosen by what the run has: an
     env, opponents, labelled examples or only a dataset."""
     eval_freq: Whole | None = None
-    """An evaluation runs once in this many updates, and 0 turns the evaluator off. With None, `eval_env_steps`
+    """This many updates pass between two evaluations, and 0 turns the evaluator off. With None, `eval_env_steps`
     applies."""
     eval_env_steps: Count | None = None
-    """An evaluation runs once in this many env steps. Set this or `eval_freq`, not both. If both are None, it is
+    """This many env steps pass between two evaluations. Set this or `eval_freq`, not both. If both are None, it is
     10,000."""
     start_env_step: Whole = 0
     """No evaluation runs before this env step, except the final one."""
@@ -471,9 +471,9 @@ class Config(Section):
     time_limit: MayChange[Positive | None] = None
     """Training stops after this many seconds. With None, there is no such limit."""
     checkpoint_seconds: MayChange[Positive] = 300.0
-    """A checkpoint is saved once in this many seconds."""
+    """This many seconds pass between two checkpoints."""
     log_env_steps: MayChange[Count] = 2000
-    """A line of metrics is logged once in this many env steps."""
+    """This many env steps pass between two lines of metrics."""
     loggers: MayChange[Loggers] = ("tensorboard",)
     """The metrics go to these loggers as well as to `metrics.jsonl`: any of `tensorboard`, `wandb` and `mlflow`."""
     device: MayChange[str] = "auto"

@@ -49,7 +49,7 @@ class Window:
     Args:
         length: The number of transitions T in a window. A window has T+1 rows.
         discount: The discount factor γ.
-        stride: A new window starts once in this many rows.
+        stride: The number of rows from the start of one window to the start of the next.
         folded: If true, a window is reduced to one n-step transition, with n = `length`. It then has two rows: the
             start, and the end, whose `reward` is the discounted sum of the rewards and whose `discount` is their
             combined discount.

@@ -12,7 +12,7 @@ class DQNOrSACLearn(SACLearn, DQNLearn):
     grad_norm: Positive | None = None
     """A gradient with a larger norm is scaled down to this norm. With None, gradients are not clipped."""
     target_update_freq: Count = 1
-    """With discrete actions, the target network is updated once in this many updates."""
+    """With discrete actions, the target network is updated each time the policy has made this many updates."""
 
     def idle_keys(self, usage: Usage) -> dict[str, str]:
         return (SACLearn if usage.continuous else DQNLearn).idle_keys(self, usage)

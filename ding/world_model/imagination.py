@@ -24,7 +24,7 @@ Rollouts = Annotated[Count, Memory(2, ("step", "train_freq"))]
 
 class WorldModelConfig(EnsembleConfig):
     train_freq: Count = 250
-    """The world model is trained once in this many env steps, and then generates new rollouts."""
+    """This many env steps pass between two trainings of the world model. After each, it generates new rollouts."""
     rollouts_per_step: Rollouts = 40
     """After each training, the world model generates this many rollouts for each env step of `train_freq` (M in the
     paper, which has 400)."""

@@ -106,7 +106,7 @@ def test_the_loaded_policy_acts_as_it_did_offline_until_its_first_update(first, 
     keys |= {"policy.cost_limit": 1} if second == "ppo_lagrangian" else {}
     run = train(Walk, second, 64, keys, load_path=donor)
     assert not idle(logged)
-    assert any(f"({first}): took a" in message for message in logged)
+    assert any(f"({first}): loaded a" in message for message in logged)
     assert len(np.unique(actions_of(donor), axis=0)) > 1
     np.testing.assert_allclose(actions_of(run), actions_of(donor), atol=1e-5)
     loaded = weights(run)
@@ -237,14 +237,14 @@ def test_it_says_what_it_took_and_left(offline, train, logged):
     donor = offline("cql", "continuous")
     run = train(Walk, "sac", 0, {"env.kwargs.kind": "continuous"}, load_path=donor)
     assert any(
-        "took actor, critic, the temperature, the observation normaliser; left log_multiplier (sac has no use" in x
+        "loaded actor, critic, the temperature, the observation normaliser; not loaded: log_multiplier (sac has" in x
         for x in logged
     )
     assert weights(run)["log_alpha"] == weights(donor)["log_alpha"] != np.float32(np.log(0.2))
     train(Walk, "ppo", 0, load_path=offline("bc"))
-    assert any("took actor, the observation normaliser; left nothing; new: critic" in x for x in logged)
+    assert any("loaded actor, the observation normaliser; new: critic" in x for x in logged)
     train(Walk, "ppo", 0, load_path=offline("iql"))
-    assert any("took actor, state_value as critic" in x and "left critic (ppo has no use" in x for x in logged)
+    assert any("loaded actor, state_value as critic" in x and "not loaded: critic (ppo has no" in x for x in logged)
 
 
 @pytest.mark.parametrize(
@@ -311,7 +311,7 @@ def test_the_command_needs_no_config(offline):
     flags = "-e", f"{TOYS}:Walk", "--env-step", 16, "-o", "policy.eval.evaluator.eval_freq=0"
     done = command("--load-path", offline("cql"), "-p", "dqn", "--exp-name", "online", *flags)
     assert done.returncode == 0, done.stderr
-    assert "took actor" in done.stderr
+    assert "loaded actor" in done.stderr
     assert "ε starts at 0.05" in done.stderr
 
 

@@ -259,6 +259,13 @@ def test_the_action_space_is_guessed_without_an_env(actions, keys, space):
     assert numeric(actions, **keys).action_space == space
 
 
+def test_a_reward_among_the_features_gets_a_warning(logged):
+    contents(saved(text()))
+    assert not logged
+    contents(saved(text()), observation=["stock", "profit"])
+    assert ["'profit' is in the observation" in message for message in logged] == [True]
+
+
 def test_with_an_env_actions_keep_its_numbers(logged):
     spec = EnvSpec(spaces.Box(0, 9, (1,)), spaces.Discrete(6, start=1))
     assert numeric([2, 4], spec).read()["action"][:2].tolist() == [2, 4]

@@ -33,7 +33,7 @@ class DDPGLearn(ReplayLearn):
     target_theta: Fraction = 0.01
     """After each actor update, the target networks move this fraction τ of the way to the online networks."""
     actor_update_freq: Count = 1
-    """The actor is updated once in this many critic updates."""
+    """The critic makes this many updates for each update of the actor."""
 
     def idle_keys(self, usage: Usage) -> dict[str, str]:
         both = self.learning_rate_actor and self.learning_rate_critic

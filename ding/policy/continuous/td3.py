@@ -17,7 +17,7 @@ class TD3Learn(DDPGLearn):
     """The keys of `policy.learn` for TD3. Subclass it to add keys of your own."""
 
     actor_update_freq: Count = 2
-    """The actor is updated once in this many critic updates. This is the policy delay d of the paper."""
+    """The critics make this many updates for each update of the actor. This is the policy delay d of the paper."""
     target_theta: Fraction = 0.02
     """After each actor update, the target networks move this fraction τ of the way to the online networks."""
     noise_sigma: NonNegativeSchedule = constant(0.2)

@@ -58,7 +58,7 @@ class XQCLearn(SACLearn):
     update_per_collect: Fixed[Count] = 2
     """The critics are updated this many times for every `collect.n_sample` env steps."""
     actor_update_freq: Count = 3
-    """The actor is updated once in this many critic updates."""
+    """The critics make this many updates for each update of the actor."""
     target_theta: Fraction = 0.005
     """After each update, the target critics move this fraction τ of the way to the online critics."""
     alpha: Positive = 0.01

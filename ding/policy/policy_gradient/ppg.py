@@ -37,7 +37,7 @@ class PPGLearn(PPOLearn):
     epoch_per_collect: Count = 4
     """The actor and the critic train for this many epochs on each collection (`E_π` and `E_V` in the paper)."""
     aux_freq: Count = 8
-    """An auxiliary phase runs once in this many rounds (`N_π` in the paper)."""
+    """This many rounds pass between two auxiliary phases (`N_π` in the paper)."""
     aux_train_epoch: Count = 6
     """An auxiliary phase trains for this many epochs on the collections since the previous one (`E_aux` in the
     paper)."""

@@ -47,7 +47,7 @@ class QMIXLearn(DQNLearn):
     batch_size: Count = 32
     """Each update uses this many sequences."""
     target_update_freq: Count = 50
-    """The target networks are updated once in this many updates."""
+    """The target networks are updated each time the policy has made this many updates."""
 
 
 class QMIXConfig(DQNConfig):

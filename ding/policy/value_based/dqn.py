@@ -44,7 +44,7 @@ class DQNLearn(ReplayLearn):
     double: bool = True
     """If true, the online network chooses the next action and the target network values it (double Q-learning)."""
     target_update_freq: Count = 100
-    """The target network is updated once in this many updates."""
+    """The target network is updated each time the policy has made this many updates."""
     target_theta: Fraction = 1.0
     """Each time the target network is updated, it moves this fraction of the way to the online network. With 1, it
     becomes an exact copy."""

@@ -42,7 +42,7 @@ class R2D2Learn(DQNLearn):
     update_per_collect: Count = 4
     """The policy makes this many updates for every `collect.n_sample` sequences."""
     target_update_freq: Count = 50
-    """The target network is updated once in this many updates."""
+    """The target network is updated each time the policy has made this many updates."""
     value_rescale: bool = True
     """If true, the network learns Q-values through the invertible rescaling h(Q), which handles large rewards without
     clipping them."""

@@ -38,6 +38,8 @@ class TableSpaces:
             self._warn_of_unlisted_categories()
             if columns.action_range and wanted.table is None:
                 log.warning("%s.action_range has no effect: the actions are those of %s", KEY, wanted.action_space)
+        if wanted is None or wanted.table is None:
+            self._warn_of_outcomes_as_features()
         options = sum(spec.action.choices)
         if self._mask_width and not options:
             raise self._refusal(f"action_mask is for discrete actions, but these are {spec.action_space}")
@@ -58,6 +60,19 @@ class TableSpaces:
         widths = {name: feature.width for name, feature in self._features.items() if feature.width}
         schema = TableSchema(columns.model_dump(mode="json"), observation, action, categories, labels, widths)
         return dataclasses.replace(spec, table=schema)
+
+    def _warn_of_outcomes_as_features(self) -> None:
+        """It is not an error, since a reward may also be a known part of the state."""
+        outcomes = {*self._columns.reward, *(self._columns.terminal or ())}
+        for name in names_in(self._columns.observation):
+            if name in outcomes:
+                log.warning(
+                    "%s: column %r is in the observation, but it also holds the outcome of the same row's action. "
+                    "Unless it is known before the action is chosen, leave it out of %s.observation",
+                    self._name,
+                    name,
+                    KEY,
+                )
 
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"{self._name}: {KEY}.{problem}")
