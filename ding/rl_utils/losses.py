@@ -26,6 +26,15 @@ def masked_mean(values: Tensor, valid: Tensor | None) -> Tensor:
 
 
 @torch.no_grad()
+def root_mean_square(values: Tensor, valid: Tensor) -> Tensor:
+    """Over the real transitions of the whole batch, so it is the same for each learner that holds a share."""
+    total = (values.square() * valid).sum()
+    if share := current_share.get():
+        share.add_up(total)
+    return (total / valid_count(valid).clamp(min=1)).sqrt()
+
+
+@torch.no_grad()
 def explained_variance(prediction: Tensor, target: Tensor, valid: Tensor) -> Tensor:
     """Returns 1 − Var(`target` − `prediction`) / Var(`target`) over the entries where `valid` is 1, as a scalar.
 

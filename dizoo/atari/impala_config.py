@@ -5,6 +5,7 @@ from easydict import EasyDict
 main_config = EasyDict(
     exp_name="runs/pong_impala",
     max_env_step=1_000_000,
+    log_env_steps=10_000,
     env=dict(
         env_id="PongNoFrameskip-v4",
         frame_size=42,
@@ -17,19 +18,22 @@ main_config = EasyDict(
     policy=dict(
         unroll_len=10,
         random_collect_size=2_000,
-        model=dict(encoder="small", pixel_centering=True, image_layer_norm=True),
+        model=dict(encoder="small", image_feature_size=128, pixel_centering=True, image_layer_norm=True),
         collect=dict(n_sample=16),
         learn=dict(
             batch_size=16,
             update_per_collect=3,
-            learning_rate=dict(type="linear", start=1e-3, end=4e-4, decay=600_000),
+            optimizer="muon",
+            learning_rate=dict(type="linear", start=1.4e-3, end=5e-4, decay=300_000),
             lambda_=0.9,
+            upgo_weight=0.5,
+            adv_norm=True,
             value_weight=1.0,
-            # A winning shot has to be exact: held at 0.005, a run may stall at trading points.
-            entropy_weight=dict(type="linear", start=0.005, end=0.0005, decay=200_000),
+            # A winning shot has to be exact, so the entropy bonus fades.
+            entropy_weight=dict(type="linear", start=0.008, end=0.001, decay=200_000),
         ),
-        eval=dict(evaluator=dict(eval_env_steps=40_000, start_env_step=160_000)),
-        other=dict(replay_buffer=dict(replay_buffer_size=4096)),
+        eval=dict(evaluator=dict(eval_env_steps=20_000, start_return=12)),
+        other=dict(replay_buffer=dict(replay_buffer_size=2048)),
     ),
 )
 create_config = EasyDict(env=dict(type="atari"), policy=dict(type="impala"))

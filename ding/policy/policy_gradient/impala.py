@@ -2,6 +2,8 @@
 
 Departures: the defaults are Adam, a mean loss and λ = 0.95, which suit small batches; the paper's RMSProp and summed
 loss are options. Where acting overlaps learning, it trails by exactly one collection, so that a seed repeats a run.
+Two options are not in the paper: `upgo_weight` (Vinyals et al. 2019, https://doi.org/10.1038/s41586-019-1724-z) and
+`adv_norm`.
 As in the paper, the policy gradient bootstraps from the V-trace target alone, so λ shortens only that target's trace.
 In rlax, λ also mixes the value into this bootstrap; the two agree at λ = 1.
 """
@@ -17,7 +19,10 @@ from ding.policy.plan import Plan
 from ding.policy.policy_gradient.actor_critic import ActorCritic
 from ding.policy.policy_gradient.unrolls import UnrollConfig, UnrollLearn, unroll_plan
 from ding.rl_utils import masked_mean, upgo, valid_count, vtrace
+from ding.rl_utils.losses import root_mean_square
 from ding.utils.tree import tree_index
+
+_SMALLEST_SCALE = 1e-4  # of the advantages, below which they are not magnified further
 
 
 class ImpalaLearn(UnrollLearn):
@@ -33,6 +38,9 @@ class ImpalaLearn(UnrollLearn):
     upgo_weight: NonNegative = 0.0
     """This is the weight of a second policy gradient, AlphaStar's upgoing policy update (UPGO), which credits an action
     with the later steps only while they go better than expected. With 0, there is none, as in IMPALA's paper."""
+    adv_norm: bool = False
+    """If true, each batch's advantages are divided by their root mean square, so the policy gradient keeps its size as
+    the critic improves. They are not centred."""
     loss_reduction: Literal["mean", "sum"] = "mean"
     """The loss is the `mean` or the `sum` over the steps of a batch. The paper's learning rates and gradient norms
     assume `sum`."""
@@ -71,6 +79,8 @@ class Impala(ActorCritic):
         if cfg.upgo_weight:
             rho = log_rho.exp().clamp(max=cfg.rho_pg_clip_ratio)
             advantage = advantage + cfg.upgo_weight * rho * upgo(values, reward, discount, valid)
+        if cfg.adv_norm:
+            advantage = advantage / (root_mean_square(advantage, valid) + _SMALLEST_SCALE)
         policy_loss = -masked_mean(logp * advantage, valid)
         value_loss = 0.5 * masked_mean((target - value).square(), valid)
         entropy = masked_mean(entropy, valid)
