@@ -21,6 +21,11 @@ KEYS = {"policy.random_collect_size": 100, "log_env_steps": 200, "policy.learn.o
     [
         ("impala", {"policy.learn": {"loss_reduction": "sum", "batch_size": 7}, "policy.collect.n_sample": 7}),
         ("dqn", {"policy.priority": True, "policy.model.obs_norm": True}),
+        pytest.param(
+            "impala",
+            {"policy.learn": {"adv_norm": True, "batch_size": 7}, "policy.collect.n_sample": 7},
+            marks=pytest.mark.slow,
+        ),
         pytest.param("ppo", {"policy.collect.n_sample": 128, "policy.learn.batch_size": 33}, marks=pytest.mark.slow),
         pytest.param("r2d2", {}, marks=pytest.mark.slow),
         pytest.param("bc", {}, marks=pytest.mark.slow),
