@@ -51,6 +51,9 @@ class ModelConfig(Section):
     """If true, the dense layer after the convolutions has layer norm before its ReLU."""
     conv_layer_norm: bool = False
     """If true, each convolution has layer norm over its channels, before its ReLU. It does not apply to a resnet."""
+    strip_pooling: bool = False
+    """If true, the dense layer of the `small` and `nature` encoders also reads the maximum of each row and each column
+    of the second convolution's output. This helps where the positions of small objects matter."""
     attention_size: Width[Count] = 64
     """Each item of a Sequence observation, or node of a Graph, is encoded as this many features."""
     attention_layers: Count = 2
@@ -105,7 +108,7 @@ class ModelConfig(Section):
         own, kinds = is_code(self.encoder) or usage.only_own_networks, usage.image_encoders
         replaced = f"your own {'network' if usage.only_own_networks else 'encoder'} takes the place of the built-in one"
         of_images = ["image_channels", "image_feature_size", "resnet_width", "image_layer_norm", "pixel_centering"]
-        of_images.append("conv_layer_norm")
+        of_images += ["conv_layer_norm", "strip_pooling"]
         of_items = "attention_size", "attention_layers", "attention_heads"
         deep = self.encoder_hidden_size_list and not usage.has_hidden_layers
         return (
@@ -115,6 +118,7 @@ class ModelConfig(Section):
             | idle_if("resnet18" not in kinds, "the encoder is not resnet18", "resnet_width")
             | idle_if(kinds == {"resnet18"}, "resnet18 takes its channels from resnet_width", "image_channels")
             | idle_if(kinds <= {"resnet", "resnet18"}, "the encoder is a resnet", "conv_layer_norm")
+            | idle_if(not kinds & {"small", "nature"}, "the encoder is neither small nor nature", "strip_pooling")
             | idle_if(not kinds, replaced if own else "no part of the observation is read as an image", *of_images)
             | idle_if(
                 self.obs_norm and not usage.has_vectors,

@@ -262,8 +262,8 @@ class EvaluatorConfig(Section):
     start_env_step: Whole = 0
     """No evaluation runs before this env step, except the final one."""
     start_return: Number | None = None
-    """No evaluation runs, except the final one, until the logged mean return of training episodes has reached this
-    value. With None, there is no such wait."""
+    """No evaluation runs, except the final one, until the latest logged training episodes, at least 10 of them, have
+    had this mean return. With None, there is no such wait."""
     deterministic: bool = True
     """If true, evaluation takes the policy's best action. If false, it samples one."""
     score: Fixed[str | None] = None

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -80,6 +81,23 @@ class BasicBlock(nn.Module):
         return (self.shortcut(x) + self.branch(x)).relu_()
 
 
+class StripPooled(nn.Module):
+    """A last layer, and beside its output the maxima of each row and column of its input: [N, C, H, W] → [N, F, 1, 1].
+
+    The strips are those of Hou et al. 2020, https://arxiv.org/abs/2003.13328, who take their means. A row's maximum
+    tells an object's height wherever it is in that row, so what is learned at one place also holds at the others.
+    """
+
+    def __init__(self, layers: list[nn.Module]) -> None:
+        super().__init__()
+        self.last = nn.Sequential(*layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        height, width = x.shape[2:]
+        maps = self.last(x), functional.max_pool2d(x, (1, width)), functional.max_pool2d(x, (height, 1))
+        return torch.cat([each.permute(0, 2, 3, 1).flatten(1) for each in maps], dim=1)[:, :, None, None]
+
+
 def make_convolutions(kind: str, channels: int, side: int, cfg: ModelConfig) -> nn.Sequential:
     layers: list[nn.Module] = []
     if kind == "resnet18":
@@ -99,7 +117,9 @@ def make_convolutions(kind: str, channels: int, side: int, cfg: ModelConfig) -> 
         return nn.Sequential(*layers, nn.ReLU(inplace=True))
     for depth, (usual, kernel, stride) in enumerate(_PLAIN_STACKS[kind]):
         width = cfg.image_channels[depth] if cfg.image_channels else usual
-        layers += _activated(Conv(channels, width, kernel, stride), cfg)
+        layer = _activated(Conv(channels, width, kernel, stride), cfg)
+        is_last = depth == len(_PLAIN_STACKS[kind]) - 1
+        layers += [StripPooled(layer)] if cfg.strip_pooling and is_last else layer
         channels = width
     return nn.Sequential(*layers)
 

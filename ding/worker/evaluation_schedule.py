@@ -17,6 +17,7 @@ from ding.utils.state import State, Stateful
 from ding.worker.evaluators.base import OVER_LIMIT, Evaluation, Evaluator
 
 log = logging.getLogger("ding")
+_FEWEST_TRAINING_EPISODES = 10  # that `start_return` is compared with, so that one lucky episode starts nothing
 
 
 class EvaluationSchedule(Stateful):
@@ -39,6 +40,7 @@ class EvaluationSchedule(Stateful):
         self.latest_return: float | None = None
         self.latest_score: float | None = None  # as `Evaluation.score` gives it, like `best_score`
         self._best_training_return = -math.inf
+        self._recent_training: list[list[float]] = []  # the episodes and the mean return of each recent line
         self._has_warned = self._has_seen_cost = False
         self._latest_summary = self._best_summary = ""
         self.lost_episodes = 0  # in the latest evaluation
@@ -53,7 +55,16 @@ class EvaluationSchedule(Stateful):
 
     def watch(self, line: Line) -> None:
         """Notes the training return of a line of metrics, for `start_return`."""
-        self._best_training_return = max(self._best_training_return, line.get("collect/return_mean", -math.inf))
+        if self._cfg.start_return is None or "collect/return_mean" not in line:
+            return
+        self._recent_training.append([line["collect/episodes"], line["collect/return_mean"]])
+        episodes, total = 0.0, 0.0
+        for lines, (count, mean) in enumerate(reversed(self._recent_training), 1):
+            episodes, total = episodes + count, total + count * mean
+            if episodes >= _FEWEST_TRAINING_EPISODES:
+                self._best_training_return = max(self._best_training_return, total / episodes)
+                self._recent_training = self._recent_training[-lines:]
+                return
 
     def evaluate(self, interrupted: Callable[[], object]) -> Evaluation | None:
         """New episodes each time, drawn from the run's position alone: evaluating leaves no trace in training."""
@@ -103,12 +114,13 @@ class EvaluationSchedule(Stateful):
     def get_state(self) -> State:
         # `_judged_at` is the key that checkpoints have always had.
         own = {"_judged_at": self._evaluated_at, "best_training_return": self._best_training_return}
-        return super().get_state() | own
+        return super().get_state() | own | {"recent_training": [list(line) for line in self._recent_training]}
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
         self._evaluated_at = state.get("_judged_at", [])
         self._best_training_return = state.get("best_training_return", -math.inf)
+        self._recent_training = [list(line) for line in state.get("recent_training", [])]
 
     def _scored(self, evaluation: Evaluation) -> Evaluation:
         """With the figure that the config names as its `score`."""

@@ -5,7 +5,7 @@ from easydict import EasyDict
 main_config = EasyDict(
     exp_name="runs/pong_impala",
     max_env_step=1_000_000,
-    log_env_steps=10_000,
+    log_env_steps=5_000,
     env=dict(
         env_id="PongNoFrameskip-v4",
         frame_size=42,
@@ -18,7 +18,9 @@ main_config = EasyDict(
     policy=dict(
         unroll_len=10,
         random_collect_size=2_000,
-        model=dict(encoder="small", image_feature_size=128, pixel_centering=True, image_layer_norm=True),
+        model=dict(
+            encoder="small", strip_pooling=True, image_feature_size=128, pixel_centering=True, image_layer_norm=True
+        ),
         collect=dict(n_sample=16),
         learn=dict(
             batch_size=16,
@@ -28,11 +30,11 @@ main_config = EasyDict(
             lambda_=0.9,
             upgo_weight=0.5,
             adv_norm=True,
-            value_weight=1.0,
+            value_weight=4.0,  # the critic teaches the encoder while the policy gradient is still mostly noise
             # A winning shot has to be exact, so the entropy bonus fades.
-            entropy_weight=dict(type="linear", start=0.008, end=0.001, decay=200_000),
+            entropy_weight=dict(type="linear", start=0.02, end=0.002, decay=200_000),
         ),
-        eval=dict(evaluator=dict(eval_env_steps=20_000, start_return=12)),
+        eval=dict(evaluator=dict(eval_env_steps=30_000, start_return=11)),
         other=dict(replay_buffer=dict(replay_buffer_size=2048)),
     ),
 )

@@ -1,5 +1,8 @@
 """Evaluation can wait for an env step, or for a training return."""
 
+from ding.config.schema import EvaluatorConfig
+from ding.utils.clock import Clock
+from ding.worker.evaluation_schedule import EvaluationSchedule
 from tests.helpers import metrics, untimed
 from tests.toys import Match
 
@@ -33,3 +36,14 @@ def test_evaluation_starts_once_training_has_reached_start_return_also_after_a_r
 
 def test_a_run_that_never_reaches_start_return_is_evaluated_at_its_end(train):
     assert evaluated_at(train(Match, "a2c", 480, KEYS | {"policy.eval.evaluator.start_return": 2})) == [480]
+
+
+def test_one_lucky_episode_does_not_reach_start_return():
+    clock = Clock()
+    clock.env_step = 10**6
+    schedule = EvaluationSchedule("", EvaluatorConfig(start_return=5), None, clock, 0, None)
+    due = []
+    for episodes, mean in (1, 20), (9, 0), (1, 20), (4, 8), (5, 8):
+        schedule.watch({"collect/episodes": episodes, "collect/return_mean": mean})
+        due.append(schedule.due(closing=False))
+    assert due == [False, False, False, False, True]
