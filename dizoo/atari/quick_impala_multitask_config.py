@@ -9,6 +9,6 @@ main_config = merge(
     dict(
         exp_name="runs/atari_quick_multitask_impala",
         env=dict(env_id=GAMES, evaluator_env_num=len(GAMES), n_evaluator_episode=2 * len(GAMES)),
-        policy=dict(model=dict(image_feature_size=256), eval=dict(evaluator=dict(eval_env_steps=400_000))),
+        policy=dict(model=dict(image_feature_size=192), eval=dict(evaluator=dict(eval_env_steps=500_000))),
     ),
 )
