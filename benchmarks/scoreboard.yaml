@@ -5,8 +5,6 @@ published:
   atari/quick_impala:
     Boxing: MR.Q, 95 at 1M steps
     Breakout: MR.Q, 26 at 1M steps
-  atari/impala:
-    Pong: MR.Q, 5 at 300k steps
   box2d/bipedalwalker_sac:
     BipedalWalker-v3: RL Zoo, 298 at 500k steps
   box2d/lunarlander_dqn:

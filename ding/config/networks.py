@@ -51,9 +51,9 @@ class ModelConfig(Section):
     """If true, the dense layer after the convolutions has layer norm before its ReLU."""
     conv_layer_norm: bool = False
     """If true, each convolution has layer norm over its channels, before its ReLU. It does not apply to a resnet."""
-    strip_pooling: bool = False
-    """If true, the dense layer of the `small` and `nature` encoders also reads the maximum of each row and each column
-    of the second convolution's output. This helps where the positions of small objects matter."""
+    strip_pooling: tuple[Annotated[Count, Field(le=3)], ...] = ()
+    """The dense layer of the `small` and `nature` encoders also reads the maximum of each row and each column of these
+    convolutions' outputs, counted from 1. This helps where the positions of small objects matter."""
     attention_size: Width[Count] = 64
     """Each item of a Sequence observation, or node of a Graph, is encoded as this many features."""
     attention_layers: Count = 2

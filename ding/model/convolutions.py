@@ -81,21 +81,26 @@ class BasicBlock(nn.Module):
         return (self.shortcut(x) + self.branch(x)).relu_()
 
 
-class StripPooled(nn.Module):
-    """A last layer, and beside its output the maxima of each row and column of its input: [N, C, H, W] → [N, F, 1, 1].
+class StripPooled(nn.Sequential):
+    """Layers whose output is followed by the maxima of each row and column at some depths: [N, C, H, W] → [N, F, 1, 1].
 
     The strips are those of Hou et al. 2020, https://arxiv.org/abs/2003.13328, who take their means. A row's maximum
     tells an object's height wherever it is in that row, so what is learned at one place also holds at the others.
     """
 
-    def __init__(self, layers: list[nn.Module]) -> None:
-        super().__init__()
-        self.last = nn.Sequential(*layers)
+    def __init__(self, layers: list[nn.Module], pooled_depths: set[int]) -> None:
+        """A depth is the number of layers that the input has passed through."""
+        super().__init__(*layers)
+        self._pooled_depths = pooled_depths
 
     def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[2:]
-        maps = self.last(x), functional.max_pool2d(x, (1, width)), functional.max_pool2d(x, (height, 1))
-        return torch.cat([each.permute(0, 2, 3, 1).flatten(1) for each in maps], dim=1)[:, :, None, None]
+        strips: list[Tensor] = []
+        for depth, layer in enumerate(self, 1):
+            x = layer(x)
+            if depth in self._pooled_depths:
+                height, width = x.shape[2:]
+                strips = [functional.max_pool2d(x, (1, width)), functional.max_pool2d(x, (height, 1)), *strips]
+        return torch.cat([each.permute(0, 2, 3, 1).flatten(1) for each in (x, *strips)], dim=1)[:, :, None, None]
 
 
 def make_convolutions(kind: str, channels: int, side: int, cfg: ModelConfig) -> nn.Sequential:
@@ -115,13 +120,14 @@ def make_convolutions(kind: str, channels: int, side: int, cfg: ModelConfig) -> 
             layers += [Residual(width, gain), Residual(width, gain)]
             channels = width
         return nn.Sequential(*layers, nn.ReLU(inplace=True))
-    for depth, (usual, kernel, stride) in enumerate(_PLAIN_STACKS[kind]):
-        width = cfg.image_channels[depth] if cfg.image_channels else usual
-        layer = _activated(Conv(channels, width, kernel, stride), cfg)
-        is_last = depth == len(_PLAIN_STACKS[kind]) - 1
-        layers += [StripPooled(layer)] if cfg.strip_pooling and is_last else layer
+    pooled_depths = set()
+    for index, (usual, kernel, stride) in enumerate(_PLAIN_STACKS[kind]):
+        width = cfg.image_channels[index] if cfg.image_channels else usual
+        layers += _activated(Conv(channels, width, kernel, stride), cfg)
         channels = width
-    return nn.Sequential(*layers)
+        if index + 1 in cfg.strip_pooling:
+            pooled_depths.add(len(layers))
+    return StripPooled(layers, pooled_depths) if pooled_depths else nn.Sequential(*layers)
 
 
 def _activated(conv: Conv, cfg: ModelConfig) -> list[nn.Module]:

@@ -19,14 +19,14 @@ main_config = EasyDict(
         unroll_len=10,
         random_collect_size=2_000,
         model=dict(
-            encoder="small", strip_pooling=True, image_feature_size=128, pixel_centering=True, image_layer_norm=True
+            encoder="small", strip_pooling=[1, 2], image_feature_size=128, pixel_centering=True, image_layer_norm=True
         ),
         collect=dict(n_sample=16),
         learn=dict(
             batch_size=16,
-            update_per_collect=3,
+            update_per_collect=4,
             optimizer="muon",
-            learning_rate=dict(type="linear", start=1.4e-3, end=5e-4, decay=300_000),
+            learning_rate=dict(type="linear", start=1.4e-3, end=2e-4, decay=300_000),
             lambda_=0.9,
             upgo_weight=0.5,
             adv_norm=True,
@@ -35,7 +35,7 @@ main_config = EasyDict(
             entropy_weight=dict(type="linear", start=0.02, end=0.002, decay=200_000),
         ),
         eval=dict(evaluator=dict(eval_env_steps=30_000, start_return=14)),
-        other=dict(replay_buffer=dict(replay_buffer_size=2048)),
+        other=dict(replay_buffer=dict(replay_buffer_size=4096)),
     ),
 )
 create_config = EasyDict(env=dict(type="atari"), policy=dict(type="impala"))

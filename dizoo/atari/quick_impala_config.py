@@ -20,7 +20,7 @@ main_config = dict(
         unroll_len=10,
         random_collect_size=2_000,
         model=dict(
-            encoder="small", strip_pooling=True, image_feature_size=128, pixel_centering=True, image_layer_norm=True
+            encoder="small", strip_pooling=[2], image_feature_size=128, pixel_centering=True, image_layer_norm=True
         ),
         collect=dict(n_sample=16),
         learn=dict(
