@@ -89,7 +89,7 @@ def test_a_checkpoint_never_loads_a_wrapper_that_it_names(wrapper):
     stored["env"]["wrappers"] = [wrapper]
     stored["policy"]["eval"]["evaluators"] = {"other": {"env": {"wrappers": [wrapper]}}}
     for _, env in load_config(withhold(stored)).evaluators().values():
-        with pytest.raises(ding.InputError, match="never runs code"):
+        with pytest.raises(ding.InputError, match="can't make ding import code"):
             make_source(env)
 
 
