@@ -69,6 +69,7 @@ VALUES = {
     "model.critic_only_keys": [["hidden"]],
     "model.attention_size": [8],
     "model.image_channels": [[2, 2, 2]],
+    "model.strip_pooling": [[2]],
     "model.obs_shape": [7],
     "model.action_shape": [7],
     "model.action_mask": [[[0, 1], [1, 0]]],

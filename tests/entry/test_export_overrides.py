@@ -23,7 +23,7 @@ def test_a_misspelt_key_is_refused(train):
 def test_an_override_names_the_users_encoder_again(train, tmp_path):
     (tmp_path / "own.py").write_text(ENCODER)
     run = train("CartPole-v1", "a2c", 0, {"policy.model.encoder": "own.py:Own"})
-    with pytest.raises(ding.InputError, match="never runs code"):
+    with pytest.raises(ding.InputError, match="can't make ding import code"):
         export(run, "agent.onnx")
     arguments = ["--load-path", str(run), "--output", "agent.onnx", "-o", "policy.model.encoder=own.py:Own"]
     given = main.make_context("ding", arguments).params
