@@ -6,12 +6,16 @@ from torch import Tensor
 from ding.utils.shares import current_share
 
 
+def _sum_over_learners(values: Tensor) -> Tensor:
+    total = values.sum()
+    if share := current_share.get():
+        share.add_up(total)
+    return total
+
+
 def valid_count(valid: Tensor) -> Tensor:
     """The real transitions of the batch, of which several learners may each hold a share."""
-    count = valid.sum()
-    if share := current_share.get():
-        share.add_up(count)
-    return count
+    return _sum_over_learners(valid)
 
 
 def masked_mean(values: Tensor, valid: Tensor | None) -> Tensor:
@@ -28,10 +32,7 @@ def masked_mean(values: Tensor, valid: Tensor | None) -> Tensor:
 @torch.no_grad()
 def root_mean_square(values: Tensor, valid: Tensor) -> Tensor:
     """Over the real transitions of the whole batch, so it is the same for each learner that holds a share."""
-    total = (values.square() * valid).sum()
-    if share := current_share.get():
-        share.add_up(total)
-    return (total / valid_count(valid).clamp(min=1)).sqrt()
+    return (_sum_over_learners(values.square() * valid) / valid_count(valid).clamp(min=1)).sqrt()
 
 
 @torch.no_grad()
