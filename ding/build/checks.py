@@ -1,5 +1,7 @@
 """All that can be found wrong in a config without starting an env, or reading a dataset."""
 
+import inspect
+
 import torch
 
 from ding.config import BufferConfig, Config, EnvConfig
@@ -35,7 +37,7 @@ def check(config: Config, runs_here: bool = True) -> None:
     for code in config.policy.model.own_code().values():
         load_code(code)
     policy = POLICY_REGISTRY.get(config.policy.type)
-    if policy.form_for.__func__ is vars(Policy)["form_for"].__func__:  # or else its class depends on the env
+    if inspect.getattr_static(policy, "form_for") is vars(Policy)["form_for"]:  # or else its class depends on the env
         require_complete(policy)
     _check_replay(config)
     _check_data(config)

@@ -19,6 +19,8 @@ def touch(page, *moments):
     for number, fingers in enumerate([*moments, []]):
         kind = "touchStart" if number == 0 else "touchMove" if fingers else "touchEnd"
         points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(fingers)]
+        if not fingers:  # Chromium takes a finger that is lifted in motion as a fling, which swallows the next tap
+            page.wait_for_timeout(200)
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
 
