@@ -16,6 +16,7 @@ _RMSPROP_DECAY = 0.99
 _MUON_MOMENTUM = 0.95
 _MUON_SMALLEST_SIDE = 16  # a thinner matrix is most likely an input or an output layer
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 5
+_WIDE_RATIO = 4  # of columns to rows, from which it is faster to iterate on the Gram matrix
 
 
 class Step(NamedTuple):
@@ -103,7 +104,16 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
         return _orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
+    rows, columns = x.shape[-2:]
+    if columns < _WIDE_RATIO * rows or x.device.type != "cpu":  # the way below needs full fp32, and a GPU may use TF32
+        for _ in range(_NEWTON_SCHULZ_STEPS):
+            gram = x @ x.mT
+            x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        return x
+    # Each step multiplies x by a small square matrix. So these are multiplied together, and applied to x only once.
+    gram = x @ x.mT
+    product = identity = torch.eye(rows, dtype=x.dtype).expand_as(gram)
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+        factor = torch.baddbmm(a * identity + b * gram, gram, gram, alpha=c)
+        product, gram = factor @ product, factor @ gram @ factor
+    return product @ x

@@ -56,6 +56,19 @@ def test_muon_is_torchs_for_a_hidden_matrix_and_adamw_for_the_rest():
         assert (after[0] - after[1]).norm() < 0.1 * (after[1] - before).norm()  # torch's iteration is in bf16
 
 
+@pytest.mark.parametrize("shape", [(32, 48), (32, 400), (400, 32)])
+@pytest.mark.parametrize("rank", [1, 32])
+def test_muons_step_applies_its_polynomial_to_the_singular_values_at_any_shape_and_rank(shape, rank):
+    torch.manual_seed(0)
+    weight, gradient = nn.Parameter(torch.zeros(shape)), torch.randn(shape[0], rank) @ torch.randn(rank, shape[1])
+    Optimizer([weight], LearnConfig(optimizer="muon")).step((weight * gradient).sum(), 1.0)
+    left, values, right = torch.linalg.svd(gradient.double() / gradient.norm(), full_matrices=False)
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    expected = -0.2 * max(shape) ** 0.5 * (left * values) @ right
+    assert (weight - expected).norm() < 1e-3 * expected.norm()
+
+
 def test_rmsprop_has_its_epsilon_under_the_root():
     weight = nn.Parameter(torch.zeros(1))
     Optimizer([weight], LearnConfig(optimizer="rmsprop", optimizer_eps=0.01)).step(10 * weight.sum(), 0.1)
