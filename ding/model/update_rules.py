@@ -16,7 +16,8 @@ _RMSPROP_DECAY = 0.99
 _MUON_MOMENTUM = 0.95
 _MUON_SMALLEST_SIDE = 16  # a thinner matrix is most likely an input or an output layer
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 5
-_WIDE_RATIO = 4  # of columns to rows, from which it is faster to iterate on the Gram matrix
+# With at least these rows, and these columns for each row, it is faster to iterate on the Gram matrix.
+_GRAM_ROWS, _GRAM_COLUMNS_PER_ROW = 64, 4
 
 
 class Step(NamedTuple):
@@ -105,7 +106,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     a, b, c = _NEWTON_SCHULZ
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
     rows, columns = x.shape[-2:]
-    if columns < _WIDE_RATIO * rows or x.device.type != "cpu":  # the way below needs full fp32, and a GPU may use TF32
+    is_wide = rows >= _GRAM_ROWS and columns >= _GRAM_COLUMNS_PER_ROW * rows
+    if not is_wide or x.device.type != "cpu":  # the way below needs full fp32, and a GPU may use TF32
         for _ in range(_NEWTON_SCHULZ_STEPS):
             gram = x @ x.mT
             x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

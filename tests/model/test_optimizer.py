@@ -56,8 +56,8 @@ def test_muon_is_torchs_for_a_hidden_matrix_and_adamw_for_the_rest():
         assert (after[0] - after[1]).norm() < 0.1 * (after[1] - before).norm()  # torch's iteration is in bf16
 
 
-@pytest.mark.parametrize("shape", [(32, 48), (32, 400), (400, 32)])
-@pytest.mark.parametrize("rank", [1, 32])
+@pytest.mark.parametrize("shape", [(32, 48), (64, 400), (400, 64)])
+@pytest.mark.parametrize("rank", [1, 64])
 def test_muons_step_applies_its_polynomial_to_the_singular_values_at_any_shape_and_rank(shape, rank):
     torch.manual_seed(0)
     weight, gradient = nn.Parameter(torch.zeros(shape)), torch.randn(shape[0], rank) @ torch.randn(rank, shape[1])
