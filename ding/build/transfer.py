@@ -17,6 +17,7 @@ from ding.config.changes import changes, is_same, without_paths
 from ding.config.files import RawConfig
 from ding.config.inherited import EPS, as_preset
 from ding.model import Network, TargetNetwork
+from ding.model.backgrounds import Backgrounds
 from ding.model.moments import RunningMoments
 from ding.policy import Policy
 from ding.policy.offline.iql import IQL
@@ -181,7 +182,8 @@ def _is_network(policy: Policy, name: str) -> bool:
 def _statistics(network: object) -> list[str]:
     """The names of a network's input statistics, within it."""
     modules = network.named_modules() if isinstance(network, Network) else ()
-    return [f"{name}.{key}" for name, part in modules if isinstance(part, RunningMoments) for key in part.state_dict()]
+    statistics = [(name, part) for name, part in modules if isinstance(part, RunningMoments | Backgrounds)]
+    return [f"{name}.{key}" for name, part in statistics for key in part.state_dict()]
 
 
 def _statistics_for_new_networks(policy: Policy, loaded: Weights) -> Weights:

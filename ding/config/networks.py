@@ -68,6 +68,9 @@ class ModelConfig(Section):
     """If true, vector observations are standardised with their running mean and standard deviation."""
     pixel_centering: bool = False
     """If true, each pixel's mean over the warm-up is subtracted from it, and the result is multiplied by 8."""
+    backgrounds: Annotated[Count, Field(le=256)] = 1
+    """`pixel_centering` sorts the warm-up's images into this many clusters, and subtracts the mean of the nearest one.
+    For a run on several games, give their number."""
     freeze_obs_norm: bool = False
     """If true, the statistics of `obs_norm` and `pixel_centering` keep the values that were loaded, and are not
     updated."""
@@ -108,13 +111,14 @@ class ModelConfig(Section):
         own, kinds = is_code(self.encoder) or usage.only_own_networks, usage.image_encoders
         replaced = f"your own {'network' if usage.only_own_networks else 'encoder'} takes the place of the built-in one"
         of_images = ["image_channels", "image_feature_size", "resnet_width", "image_layer_norm", "pixel_centering"]
-        of_images += ["conv_layer_norm", "strip_pooling"]
+        of_images += ["conv_layer_norm", "strip_pooling", "backgrounds"]
         of_items = "attention_size", "attention_layers", "attention_heads"
         deep = self.encoder_hidden_size_list and not usage.has_hidden_layers
         return (
             idle_if(usage.only_own_networks and not usage.has_side_networks, replaced, "encoder")
             | idle_if(own or not usage.has_items, replaced if own else "there is no Sequence or Graph", *of_items)
             | idle_if(not (self.obs_norm or self.pixel_centering), "obs_norm is off", "freeze_obs_norm")
+            | idle_if(not self.pixel_centering, "pixel_centering is off", "backgrounds")
             | idle_if("resnet18" not in kinds, "the encoder is not resnet18", "resnet_width")
             | idle_if(kinds == {"resnet18"}, "resnet18 takes its channels from resnet_width", "image_channels")
             | idle_if(kinds <= {"resnet", "resnet18"}, "the encoder is a resnet", "conv_layer_norm")

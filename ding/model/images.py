@@ -8,6 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from ding.config import ModelConfig
+from ding.model.backgrounds import Backgrounds
 from ding.model.convolutions import make_convolutions
 from ding.model.dense import Dense
 from ding.model.moments import RunningMoments
@@ -77,7 +78,10 @@ class ImageEncoder(nn.Module):
             high = float(np.abs([space.low.min(), space.high.max()], dtype=float).max()) if is_box else 1.0
         self._scale = (_CENTERING_GAIN if cfg.pixel_centering else 1) / (high if 0 < high <= 65535 else 1)
         self.compute_dtype = dtype = torch.float32 if kind == "grid" else dtype  # narrow layers gain nothing from bf16
-        self.background = RunningMoments(height, width, channels) if cfg.pixel_centering else None
+        self.background: RunningMoments | Backgrounds | None = None
+        if cfg.pixel_centering:
+            shape = height, width, channels
+            self.background = Backgrounds(cfg.backgrounds, *shape) if cfg.backgrounds > 1 else RunningMoments(*shape)
         self.convolutions = make_convolutions(kind, channels, min(height, width), cfg)
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.size = cfg.image_feature_size or _FEATURE_SIZES.get(kind, 256)
@@ -88,7 +92,9 @@ class ImageEncoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         x = self._channels_last(image).to(self.compute_dtype, memory_format=torch.contiguous_format, copy=True)
-        if self.background is not None:
+        if isinstance(self.background, Backgrounds):
+            x.sub_(self.background(x))
+        elif self.background is not None:
             x.sub_(self.background.mean.to(x.dtype))
         # [N, C, H, W] with the channels innermost in memory, which is the convolutions' fast layout.
         x = self.convolutions(x.mul_(self._scale).permute(0, 3, 1, 2))

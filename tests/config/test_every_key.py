@@ -82,7 +82,7 @@ VALUES = {
     "other.replay_buffer.type": ["advanced", "naive"],
 }
 # These have no effect on a run with vector observations and no held-out data, so one run tries them all.
-IDLE_TOGETHER = "image_", "attention_", "resnet_width", "pixel_centering", "strip_pooling", "held_out"
+IDLE_TOGETHER = "image_", "attention_", "resnet_width", "pixel_centering", "strip_pooling", "backgrounds", "held_out"
 # Why a key neither changes one of these runs nor gets a warning.
 REASONS = {
     "type": "it chooses the policy",

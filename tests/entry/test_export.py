@@ -139,7 +139,7 @@ class Uneven(Walk):
         (Masked, {}, {}),
         (Masked, {"kind": "hybrid", "in_info": True}, {}),
         (Picture, {"channels_first": True}, {"policy.model": {"pixel_centering": True, "image_layer_norm": True}}),
-        (Picture, {}, {"policy.model": {"strip_pooling": [1, 2]}}),
+        (Picture, {}, {"policy.model": {"strip_pooling": [1, 2], "pixel_centering": True, "backgrounds": 2}}),
         (Picture, {}, {"policy.model": {"encoder": "resnet18", "resnet_width": 4}}),
     ],
 )
