@@ -34,7 +34,7 @@ main_config = EasyDict(
             # A winning shot has to be exact, so the entropy bonus fades.
             entropy_weight=dict(type="linear", start=0.02, end=0.002, decay=200_000),
         ),
-        eval=dict(evaluator=dict(eval_env_steps=30_000, start_return=14)),
+        eval=dict(evaluator=dict(eval_env_steps=40_000, start_return=14)),
         other=dict(replay_buffer=dict(replay_buffer_size=4096)),
     ),
 )
