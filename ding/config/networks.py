@@ -69,8 +69,8 @@ class ModelConfig(Section):
     pixel_centering: bool = False
     """If true, each pixel's mean over the warm-up is subtracted from it, and the result is multiplied by 8."""
     backgrounds: Annotated[Count, Field(le=256)] = 1
-    """`pixel_centering` sorts the warm-up's images into this many clusters, and subtracts the mean of the nearest one.
-    For a run on several games, give their number."""
+    """The warm-up's images are sorted into this many clusters, and `pixel_centering` subtracts the mean of the nearest
+    one. For a run on several games, give their number."""
     freeze_obs_norm: bool = False
     """If true, the statistics of `obs_norm` and `pixel_centering` keep the values that were loaded, and are not
     updated."""
