@@ -22,22 +22,30 @@ from tests.report.test_statistics import DISTRIBUTIONS, coverage
 RUNS, LINES = 100, 100_000
 
 
-def board(folder: Path) -> None:
-    ding("-e", "CartPole-v1", "-p", "ppo", "--env-step", 3000, "--exp-name", first := folder / "run0")
-    line = metrics(first)[0]
-    lines = [json.dumps(line | {"env_step": 100 * at, "seconds": at}) + "\n" for at in range(LINES + 10)]
-    (first / "metrics.jsonl").write_text("".join(lines[:LINES]))
-    for number in range(1, RUNS):
-        shutil.copytree(first, folder / f"run{number}")
+def time_opening(folder: Path, case: str) -> None:
     with served(folder) as address, chromium() as browser:
         page, start = browser.new_page(), time.monotonic()
         page.goto(address)
         page.locator("#runs .run").nth(RUNS - 1).wait_for()
         listed = time.monotonic() - start
         page.locator(".line").first.wait_for(state="attached")
-        print(
-            f"the list of {RUNS} runs opens in {listed:.2f} s, and a run's curves in {time.monotonic() - start:.2f} s"
-        )
+        drawn = time.monotonic() - start
+        print(f"{case}, the list of {RUNS} runs opens in {listed:.2f} s, and a run's curves in {drawn:.2f} s")
+
+
+def board(folder: Path) -> None:
+    ding("-e", "CartPole-v1", "-p", "ppo", "--env-step", 3000, "--exp-name", first := folder / "run0")
+    line, *_, metrics_at_end = metrics(first)
+    lines = [json.dumps(line | {"env_step": 100 * at, "seconds": at}) + "\n" for at in range(LINES + 10)]
+    (first / "metrics.jsonl").write_text("".join(lines[:LINES]))
+    for number in range(1, RUNS):
+        shutil.copytree(first, folder / f"run{number}")
+    time_opening(folder, "with no evaluation")  # the worst case: each whole file is searched for one
+    evaluation = metrics_at_end | {"env_step": 100 * (LINES - 1), "seconds": LINES - 1}
+    for run in folder.iterdir():
+        with (run / "metrics.jsonl").open("a") as file:
+            file.write(json.dumps(evaluation) + "\n")
+    time_opening(folder, "with a recent evaluation")
     client = create_app(folder).test_client()
     client.get("/api/curves?run=run0")
     with (first / "metrics.jsonl").open("a") as file:
