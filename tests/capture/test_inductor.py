@@ -138,7 +138,9 @@ def test_ctrl_c_during_compiling_leaves_a_run_that_resumes(train, monkeypatch, t
         process, cache = start("-c", "config.yaml"), inductor.cache_folder()
 
     def compilers():
-        return [child for child in psutil.Process(process.pid).children() if "compiler.py" in str(child.cmdline())]
+        # Short-lived children come and go, and `process_iter` skips any that ends while it is read.
+        children = [other for other in psutil.process_iter(["ppid", "cmdline"]) if other.info["ppid"] == process.pid]
+        return [child for child in children if "compiler.py" in str(child.info["cmdline"])]
 
     try:
         wait_for(compilers)
