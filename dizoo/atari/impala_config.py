@@ -26,7 +26,7 @@ main_config = EasyDict(
             batch_size=16,
             update_per_collect=4,
             optimizer="muon",
-            learning_rate=dict(type="linear", start=1.4e-3, end=2e-4, decay=300_000),
+            learning_rate=dict(type="linear", start=1.4e-3, end=4e-4, decay=300_000),
             lambda_=0.9,
             upgo_weight=0.5,
             adv_norm=True,
